@@ -167,6 +167,11 @@ impl Upstream {
             || self.mode == UpstreamMode::Opportunistic && Self::is_lossy(address)
     }
 
+    /// Whether a TLS connection to `address` is open or being opened.
+    pub fn has_stream(&self, address: SocketAddr) -> bool {
+        self.pool.borrow().stream(address).is_some()
+    }
+
     /// Asks the name server called `host`, at an address from [`Self::address_of`].
     pub async fn ask_authority(
         &self,

@@ -17,12 +17,12 @@ fn each_server_sees_only_the_labels_that_it_needs() {
     assert!(world.asked.iter().all(|it| it.is_encrypted && it.message.len() % 128 == 0));
     let expected = [
         "root com. A",
+        "root . DNSKEY",
         "ns.tld.com example.com. A",
+        "ns.tld.com com. DNSKEY",
         "ns1.example.com c.example.com. A",
         "ns1.example.com b.c.example.com. A",
         "ns1.example.com a.b.c.example.com. A",
-        "root . DNSKEY",
-        "ns.tld.com com. DNSKEY",
     ];
     assert_eq!(world.questions(), expected);
 }

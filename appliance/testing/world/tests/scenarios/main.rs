@@ -9,6 +9,7 @@ mod client_clock;
 mod clients;
 mod delegations;
 mod domains;
+mod first_contact;
 mod floods;
 mod hostile_host;
 mod iteration;

@@ -31,12 +31,14 @@ const MINIMISED_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// The reply of the servers that are authoritative for `name`.
 ///
-/// `search` is for the name server whose address this is, if it is one.
+/// `search` is for the name server whose address this is, if it is one. `on_proof` is given what
+/// each referral on the way says about its zone's DS set.
 pub(crate) async fn fetch(
     context: &Context,
     name: &Name,
     rtype: Rtype,
     search: Option<&HostSearch<'_>>,
+    on_proof: &dyn Fn(&Reply),
 ) -> Result<Rc<Reply>, Failure> {
     let mut delegation = context.cache().closest_delegation(&home(name, rtype));
     // A parent that left out the glue may still give the address if it is asked for that.
@@ -63,7 +65,7 @@ pub(crate) async fn fetch(
         let timeout = may_be_dropped.then_some(MINIMISED_TIMEOUT);
         match (zone::ask(context, &delegation, question, search, timeout).await, partial) {
             (Ok(Outcome::Referral(referral)), _) => {
-                delegation = follow(context, referral)?;
+                delegation = follow(context, referral, on_proof)?;
                 shown = delegation.zone.label_count();
             }
             (Ok(Outcome::Reply(reply)), None) => return Ok(reply),
@@ -103,7 +105,11 @@ fn denies_all_below(reply: &Reply, zone: &Name) -> bool {
     zone.label_count() <= 1 && is_signed && reply.soa().is_some_and(|soa| soa.owner == *zone)
 }
 
-fn follow(context: &Context, referral: Referral) -> Result<Rc<Delegation>, Failure> {
+fn follow(
+    context: &Context,
+    referral: Referral,
+    on_proof: &dyn Fn(&Reply),
+) -> Result<Rc<Delegation>, Failure> {
     let Referral { delegation, proof } = referral;
     let zone = &delegation.zone;
     context.cache().keep(
@@ -115,7 +121,8 @@ fn follow(context: &Context, referral: Referral) -> Result<Rc<Delegation>, Failu
     if let Some(proof) = proof {
         let ttl = proof.answer.iter().chain(&proof.authority).map(|set| set.ttl).min().unwrap_or(0);
         let expires = proof.received.saturating_add(ttl.into());
-        context.cache().keep(Kind::Proof, zone, Entry::Reply(proof), expires)?;
+        context.cache().keep(Kind::Proof, zone, Entry::Reply(Rc::clone(&proof)), expires)?;
+        on_proof(&proof);
     }
     Ok(delegation)
 }

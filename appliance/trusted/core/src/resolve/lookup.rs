@@ -123,11 +123,20 @@ impl Lookup {
         budget: Option<&mut WorkLimit>,
         is_first: bool,
     ) -> Result<(Rc<Reply>, Validated), Failure> {
-        let looks_ahead = budget.is_some() && self.is_relayed();
+        let validates = budget.is_some();
+        let looks_ahead = validates && self.is_relayed();
         if looks_ahead {
             prefetch::for_name(self, &home(name, rtype));
         }
-        let mut reply = self.ask(name, rtype).await?;
+        // A zone's keys then travel beside the question, and not a round trip after it.
+        let on_proof = |proof: &Reply| {
+            if validates {
+                for zone in prefetch::keys_for_referral(self, proof) {
+                    self.fetch_ahead(&zone, Rtype::DNSKEY);
+                }
+            }
+        };
+        let mut reply = self.ask_watching(name, rtype, &on_proof).await?;
         let Some(budget) = budget else {
             let authority = reply.authority.clone();
             return Ok((reply, Validated { secure: false, authority, ..Validated::new() }));
@@ -182,6 +191,23 @@ impl Lookup {
         }
     }
 
+    /// Starts a task that asks a question whose reply the validator will need.
+    fn fetch_ahead(self: &Rc<Self>, name: &Name, rtype: Rtype) {
+        let (context, mut prefetches) = (&self.context, self.prefetches.borrow_mut());
+        if prefetches.len() < MAX_PREFETCHES
+            && !prefetches.iter().any(|asked| asked.0 == *name && asked.1 == rtype)
+            && let Some(memory) = context.services().admission.admit_optional()
+        {
+            let (lookup, owner) = (Rc::clone(self), name.clone());
+            let task = context.executor().spawn(context.executor().lane(), async move {
+                // The reply is noted. After a failure, the validator asks for itself.
+                lookup.ask(&owner, rtype).await.ok();
+                drop(memory);
+            });
+            prefetches.push((name.clone(), rtype, task));
+        }
+    }
+
     fn cancel_prefetches(&self) {
         for (.., task) in self.prefetches.take() {
             self.context.executor().cancel(task);
@@ -215,6 +241,16 @@ impl Lookup {
     }
 
     async fn ask(&self, name: &Name, rtype: Rtype) -> Result<Rc<Reply>, Failure> {
+        self.ask_watching(name, rtype, &|_| ()).await
+    }
+
+    /// `on_proof` is as in [`iterator::fetch`].
+    async fn ask_watching(
+        &self,
+        name: &Name,
+        rtype: Rtype,
+        on_proof: &dyn Fn(&Reply),
+    ) -> Result<Rc<Reply>, Failure> {
         let (context, cache) = (&self.context, self.context.cache());
         // A referral's denial of a DS set will not do for a client: it has no SOA.
         let from_referral = || self.proof(name, rtype).filter(|proof| !proof.is_denial());
@@ -225,7 +261,7 @@ impl Lookup {
         if self.is_relayed() {
             return Box::pin(relay::fetch(context, name, rtype)).await;
         }
-        let reply = Box::pin(iterator::fetch(context, name, rtype, None)).await?;
+        let reply = Box::pin(iterator::fetch(context, name, rtype, None, on_proof)).await?;
         cache.note(Kind::Reply(rtype), name, Entry::Reply(Rc::clone(&reply)))?;
         Ok(reply)
     }
@@ -264,20 +300,8 @@ impl Source for Rc<Lookup> {
     }
 
     fn prefetch(&self, name: &Name, rtype: Rtype) {
-        let (context, mut prefetches) = (&self.context, self.prefetches.borrow_mut());
-        if self.is_relayed()
-            && prefetches.len() < MAX_PREFETCHES
-            && !prefetches.iter().any(|asked| asked.0 == *name && asked.1 == rtype)
-            && !relay::has_asked(context, name, rtype)
-            && let Some(memory) = context.services().admission.admit_optional()
-        {
-            let (lookup, owner) = (Rc::clone(self), name.clone());
-            let task = context.executor().spawn(context.executor().lane(), async move {
-                // The reply is noted. After a failure, the validator asks for itself.
-                lookup.ask(&owner, rtype).await.ok();
-                drop(memory);
-            });
-            prefetches.push((name.clone(), rtype, task));
+        if self.is_relayed() && !relay::has_asked(&self.context, name, rtype) {
+            self.fetch_ahead(name, rtype);
         }
     }
 

@@ -142,16 +142,15 @@ impl Cache {
 
     /// A copy of the entry, which the caller has to charge to its own memory.
     pub fn entry(&self, kind: Kind, name: &Name, now: u64) -> Option<Entry> {
-        let (open, mut buffer) = (self.open.as_ref()?, [0; KEY_LEN]);
-        let key = open.key(kind, name.as_wire(), &mut buffer)?;
-        let table = &mut open.caches.0.borrow_mut().table;
-        let (value, bytes) = table.get(key, now)?;
-        let copies = open.copies.borrow();
-        let Some(copies) = (copies.strong_count() > 1).then(|| copies.upgrade()).flatten() else {
-            return Entry::decode(name, value, bytes);
-        };
-        let decode = || Entry::decode(name, value, bytes).inspect(|it| copies.put(key.hash, it));
-        copies.get(key.hash).or_else(decode)
+        self.read(kind, name, now, |hash, value, bytes| {
+            let copies = self.open.as_ref()?.copies.borrow();
+            let Some(copies) = (copies.strong_count() > 1).then(|| copies.upgrade()).flatten()
+            else {
+                return Entry::decode(name, value, bytes);
+            };
+            let decode = || Entry::decode(name, value, bytes).inspect(|it| copies.put(hash, it));
+            copies.get(hash).or_else(decode)
+        })
     }
 
     pub fn insert_answer(&self, kind: Kind, name: &[u8], answer: &Answer) {
@@ -182,17 +181,19 @@ impl Cache {
         }
     }
 
+    /// Hands `take` an item, after the hash of its key.
     fn read<T>(
         &self,
         kind: Kind,
         name: &Name,
         now: u64,
-        take: impl FnOnce(&Value, &[u8]) -> Option<T>,
+        take: impl FnOnce(u64, &Value, &[u8]) -> Option<T>,
     ) -> Option<T> {
-        let open = self.open.as_ref()?;
+        let (open, mut buffer) = (self.open.as_ref()?, [0; KEY_LEN]);
+        let key = open.key(kind, name.as_wire(), &mut buffer)?;
         let table = &mut open.caches.0.borrow_mut().table;
-        let (value, bytes) = open.get(table, kind, name.as_wire(), now)?;
-        take(value, bytes)
+        let (value, bytes) = table.get(key, now)?;
+        take(key.hash, value, bytes)
     }
 
     /// A private cache is charged `slots`, or the least multiple of them that holds the item.
@@ -221,7 +222,7 @@ impl Cache {
 /// A memo is as private as the cache that holds it, so the time that it saves tells nobody else.
 impl Memo for Cache {
     fn recall(&self, zone: &Name) -> Option<Recent> {
-        self.read(Kind::Signatures, zone, 0, |_, bytes| bytes.as_chunks().0.try_into().ok())
+        self.read(Kind::Signatures, zone, 0, |_, _, bytes| bytes.as_chunks().0.try_into().ok())
     }
 
     fn remember(&self, zone: &Name, recent: &Recent) {

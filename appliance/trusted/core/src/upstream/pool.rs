@@ -68,8 +68,11 @@ impl Pool {
     }
 
     pub(super) fn is_established(&self, address: SocketAddr) -> bool {
-        let stream = self.streams.get(&Endpoint { address, transport: Transport::Tls });
-        stream.is_some_and(|stream| stream.borrow().channel.is_established())
+        self.stream(address).is_some_and(|stream| stream.borrow().channel.is_established())
+    }
+
+    pub(super) fn stream(&self, address: SocketAddr) -> Option<&Shared> {
+        self.streams.get(&Endpoint { address, transport: Transport::Tls })
     }
 
     /// The connection to `endpoint`, which is started if there is none.

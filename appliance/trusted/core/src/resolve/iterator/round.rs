@@ -124,7 +124,9 @@ fn choose<'c, 's>(
         } else {
             upstream.health.cost(*address, upstream.is_ready(*address))
         };
-        (candidate.tries, context.bogus_replies_from(address.ip()), cost)
+        // Between equals, a handshake that is under way serves this question too.
+        let is_closed = !upstream.has_stream(*address);
+        (candidate.tries, context.bogus_replies_from(address.ip()), cost, is_closed)
     })?;
     Some((best, address))
 }

@@ -236,7 +236,8 @@ impl<'a> ServerList<'a> {
                 None => {
                     context.spend_host_search()?;
                     let reply =
-                        Box::pin(super::fetch(context, &name, rtype, Some(&search))).await?;
+                        Box::pin(super::fetch(context, &name, rtype, Some(&search), &|_| ()))
+                            .await?;
                     context.cache().keep_reply(Kind::Reply(rtype), &reply)?;
                     reply
                 }

@@ -191,7 +191,7 @@ impl<S: Source> Validator<'_, S> {
 }
 
 /// The set that was asked for.
-fn data(reply: &Reply) -> Option<&Rrset> {
+pub(super) fn data(reply: &Reply) -> Option<&Rrset> {
     let set = reply.answer.iter().find(|set| set.is(&reply.name, reply.rtype));
     set.filter(|_| reply.finding == Finding::Data)
 }

@@ -1,11 +1,16 @@
-//! Where a chain of trust will lead, so that a relay can be asked for all of it at once.
+//! Where a chain of trust will lead, so that its keys can be asked for before they are needed.
 
-use alloc::rc::Rc;
+use alloc::{rc::Rc, vec, vec::Vec};
+use core::iter;
 
-use pdot_dnssec::signers;
+use pdot_dnssec::{EntryPoints, signers};
 use pdot_records::{Name, Rtype};
 
-use super::{Source, chain::Path, denial_signers, signed_part};
+use super::{
+    Source,
+    chain::{Path, data},
+    denial_signers, signed_part,
+};
 use crate::model::{
     reply::{Reply, home},
     trust::{Status, Trust},
@@ -21,6 +26,26 @@ pub(crate) fn for_name(source: &impl Source, name: &Name) {
     let is_signed = |trust: Rc<Trust>| matches!(trust.status(), Status::Secure(_));
     if source.recall(&domain).is_none() && source.recall(&tld).is_some_and(is_signed) {
         source.prefetch(&domain, Rtype::DS);
+    }
+}
+
+/// The zones whose DNSKEY sets will be needed below a referral that has brought `proof`.
+///
+/// Name servers are asked only what the validator would ask them later: a guess could show them
+/// more of a name than they need.
+pub(crate) fn keys_for_referral(source: &impl Source, proof: &Reply) -> Vec<Name> {
+    let zone = &proof.name;
+    let is_signed =
+        data(proof).is_some_and(|ds| !ds.signatures.is_empty() && EntryPoints::new([ds]).is_ok());
+    let Some(path) = is_signed.then(|| Path::to(source, zone, iter::empty())).flatten() else {
+        return Vec::new();
+    };
+    match &path.known {
+        None => vec![path.anchor.clone(), zone.clone()],
+        Some((known, trust)) if known != zone && matches!(trust.status(), Status::Secure(_)) => {
+            vec![zone.clone()]
+        }
+        Some(_) => Vec::new(),
     }
 }
 
