@@ -24,6 +24,7 @@ _DEBIAN_PACKAGES = {
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",
     "systemd-nspawn": "systemd-container",
+    "unbound-checkconf": "unbound",
     "unshare": "util-linux",
 }
 

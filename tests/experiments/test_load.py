@@ -10,7 +10,7 @@ import pytest
 from pdot_measurement.endpoint import Endpoint
 from pdot_measurement.experiments import ecc_model
 from pdot_measurement.experiments.summary import summarise
-from pdot_measurement.experiments.throughput import is_sustainable
+from pdot_measurement.experiments.sustained import is_sustainable
 from pdot_measurement.experiments.world import World
 from pdot_measurement.load.arrivals import even_times, in_turn
 from pdot_measurement.load.crowd import Crowd, Lookup, Outcome
@@ -80,9 +80,14 @@ def test_queries_to_a_closed_port_are_lost_not_dropped():
     ],
 )
 def test_the_rule_for_a_sustainable_rate(latency, failures, sustainable):
-    lookups = [Lookup(start, latency(start), Outcome.RIGHT) for start in even_times(100, 2)]
+    lookups = [Lookup(start, latency(start), Outcome.RIGHT) for start in even_times(100, 4)]
     lookups += [Lookup(1, 0.001, Outcome.WRONG)] * failures
     assert is_sustainable(lookups) is sustainable
+
+
+def test_a_backlog_that_is_answered_newest_first_is_not_sustainable():
+    starts = list(even_times(100, 0.5))
+    assert not is_sustainable([Lookup(start, 1.2 - start, Outcome.RIGHT) for start in starts])
 
 
 def test_the_model_composes_as_in_the_paper():

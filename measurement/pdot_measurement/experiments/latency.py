@@ -9,7 +9,7 @@ from pdot_clients import Policy
 from pdot_measurement.experiments.bench import PDOT, Bench
 from pdot_measurement.experiments.plan import NEAR
 from pdot_measurement.experiments.subject import Subject
-from pdot_measurement.experiments.uncached import UPSTREAM_COLUMNS, Uncached
+from pdot_measurement.experiments.uncached import TUNED_UNBOUND, UPSTREAM_COLUMNS, Uncached
 from pdot_measurement.experiments.world import World
 from pdot_measurement.load.cold import PHASES, Verifier, cold, warm
 from pdot_measurement.load.crowd import Crowd
@@ -63,7 +63,8 @@ def run(bench: Bench) -> None:
 
 def _first_contact(bench: Bench, uncached: Uncached, questions: Sequence[Question]) -> None:
     """A new resolver has met the root and `com`, but not the domains' own servers."""
-    for number, name in bench.rounds(bench.effort.pick(1, 2, 9), uncached.names):
+    names = uncached.names + [TUNED_UNBOUND] * ("Unbound" in uncached.names)
+    for number, name in bench.rounds(bench.effort.pick(1, 2, 9), names):
         with uncached.start(name) as subject, Crowd(subject) as crowd:
             (member,) = crowd.gather(1, bench.world.greeting)
             for question in questions:

@@ -30,7 +30,7 @@ def _authorities(bench: Bench) -> None:
     site = world.add(_ZONE)
     for number in range(_HOSTS):
         site.zone.add(f"h{number}", "A", site.address)
-    seconds = effort.seconds(0.1, 0.5, 3)
+    seconds = effort.seconds(0.1, 0.5, 1.5)
     with bench.serve(world):
         files = write_files(world.hierarchy, bench.testnet.folder / "alone", file_per_zone=True)
         zone_file = next(x.zone_files[_ZONE] for x in files.levels if _ZONE in x.zone_files)
@@ -52,7 +52,7 @@ def _resolvers(bench: Bench) -> None:
     sites = [world.add(f"site{number}.com") for number in range(effort.pick(5, 200, 200))]
     ranked = [f"h{number}.{site.zone.name}" for number in range(25) for site in sites]
     rates = effort.pick((1000,), (1500, 4000, 48_000), (1500, 4000, 16_000, 48_000, 128_000))
-    seconds = effort.seconds(0.3, 0.9, 3)
+    seconds = effort.seconds(0.3, 0.9, 1.5)
     names = [PDOT, *bench.installed(RESOLVERS)]
     with bench.serve(world):
         draws = itertools.islice(popular(ranked, random.Random(0)), effort.pick(1000, 10**5, 10**5))

@@ -11,7 +11,7 @@ from pathlib import Path
 from pdot_measurement.experiments import EXPERIMENTS
 from pdot_measurement.experiments.on_lab.site import PDOTD
 from pdot_measurement.experiments.plan import Plan, Size
-from pdot_measurement.experiments.results import is_finished
+from pdot_measurement.experiments.results import is_finished, unfinished
 from pdot_measurement.programs import find_program
 
 # Where the playbook puts them.
@@ -50,11 +50,7 @@ def measure_on(
             raise _failure(name, shown.returncode)
         return is_finished(out / name, json.loads(shown.stdout)[name])
 
-    finished = {name for name in names if (out / name).exists() and is_kept(name)}
-    for name in names:
-        if name in finished:
-            say(name, "kept from an earlier run\n")
-            continue
+    for name in unfinished(names, lambda name: (out / name).exists() and is_kept(name), say):
         done = run(name, '>/dev/null; status=$?; tar -C "$out" -c . && exit $status')
         _unpack(done.stdout, out / name)
         # Status 1 is a criterion that failed, which the results hold.

@@ -37,6 +37,16 @@ def is_finished(folder: Path, settings: Mapping[str, object]) -> bool:
     return finished
 
 
+def unfinished(
+    names: Sequence[str], is_kept: Callable[[str], bool], say: Callable[[str, str], None]
+) -> list[str]:
+    """The experiments that are left to run. All are checked first, since a check may refuse."""
+    kept = [name for name in names if is_kept(name)]
+    for name in kept:
+        say(name, "kept from an earlier run\n")
+    return [name for name in names if name not in kept]
+
+
 def failed_criteria(folder: Path) -> dict[str, str]:
     """What an experiment that can fail found wrong, and why."""
     return dict(json.loads((folder / _PROVENANCE).read_text()).get("failed", {}))

@@ -12,7 +12,7 @@ from pdot_measurement.experiments import EXPERIMENTS
 from pdot_measurement.experiments.bench import Bench
 from pdot_measurement.experiments.identity import identify
 from pdot_measurement.experiments.plan import Plan
-from pdot_measurement.experiments.results import Results, is_finished
+from pdot_measurement.experiments.results import Results, is_finished, unfinished
 from pdot_measurement.namespace import ClosedNamespace
 
 
@@ -23,16 +23,13 @@ def measure(names: Sequence[str], out: Path, plan: Plan, say: Callable[[str, str
     `say` is given an experiment and its progress; a text that ends a line is meant to stay.
     """
     chosen = identify(names, plan)
-    finished = {name for name in names if is_finished(out / name, chosen[name])}
+    left = unfinished(names, lambda name: is_finished(out / name, chosen[name]), say)
     namespace = ClosedNamespace()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # A collection in the middle of a run would be charged to the server as latency.
     gc.disable()
-    for name in names:
-        if name in finished:
-            say(name, "kept from an earlier run\n")
-            continue
+    for name in left:
         experiment = importlib.import_module(f"{__package__}.{name}")
         results = Results(out / name, chosen[name], experiment.TABLES)
         own = {each.name: plan.options.get(each.name, ()) for each in EXPERIMENTS[name].options}

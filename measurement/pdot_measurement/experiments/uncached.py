@@ -11,6 +11,7 @@ from pdot_measurement.load.question import Question
 from pdot_measurement.peers.resolvers import RESOLVERS
 
 UPSTREAM_COLUMNS = ("server", "queries_per_lookup")
+TUNED_UNBOUND = "Unbound, prefetch-key"
 
 
 class Uncached:
@@ -30,7 +31,13 @@ class Uncached:
     ) -> contextlib.AbstractContextManager[Subject]:
         if name == PDOT:
             return self._bench.pdot(cache="off", diagnostics=counts)
-        return self._bench.resolver(name, keeps_answers=self._flushed, counts=counts)
+        return self._bench.resolver(
+            "Unbound",
+            name,
+            keeps_answers=self._flushed,
+            counts=counts,
+            fetches_keys_early=name == TUNED_UNBOUND,
+        )
 
     def prepare(self, subject: Subject) -> None:
         """Call this before each lookup."""

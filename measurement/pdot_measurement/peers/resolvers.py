@@ -3,10 +3,14 @@
 Each has room for every connection, query and name that an experiment brings, and logs only errors.
 """
 
+import functools
+import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from pdot_measurement.peers.program import HOST, Commands, Peer, version, write
+from pdot_measurement.programs import find_program
 from pdot_measurement.testnet import Testnet
 from pdot_measurement.testnet.certificates import Credentials
 
@@ -28,6 +32,8 @@ class Job:
     relay: str | None = None
     """ADDRESS@PORT#NAME."""
     counts: bool = False
+    fetches_keys_early: bool = False
+    """As PDoT does. Unbound by default does not."""
 
 
 def unbound(job: Job, *, validates: bool = True) -> Commands:
@@ -41,6 +47,8 @@ def unbound(job: Job, *, validates: bool = True) -> Commands:
         # its latest entry. Addresses that it fetched ahead would be lost at once.
         sizes |= {"msg": "0", "rrset": "0"}
         forgetful = ["  cache-max-ttl: 0", '  target-fetch-policy: "0 0 0 0 0"']
+        # Each new try at a forged answer would start from the root, for seconds in all.
+        forgetful += ["  val-max-restart: 0"]
     lines = [
         "server:",
         f"  interface: {HOST}@{job.port}",
@@ -55,6 +63,7 @@ def unbound(job: Job, *, validates: bool = True) -> Commands:
         "  trust-anchor-signaling: no",
         "  verbosity: 0",
         f"  extended-statistics: {'yes' if job.counts else 'no'}",
+        f"  prefetch-key: {'yes' if job.fetches_keys_early else 'no'}",
         "  num-threads: 1",
         f'  module-config: "{"validator iterator" if validates else "iterator"}"',
         *(f"  {cache}-cache-size: {size}" for cache, size in sizes.items()),
@@ -66,6 +75,8 @@ def unbound(job: Job, *, validates: bool = True) -> Commands:
         "  outgoing-num-tcp: 100",
         "  max-reuse-tcp-queries: 1000000",
         "  stream-wait-size: 64m",
+        # The load has one address, of which Unbound would let only 1,000 queries wait, for 1.9 s.
+        *(f"  {limit}: 0" for limit in ("wait-limit", "discard-timeout") if _unbound_has(limit)),
         f"  tcp-idle-timeout: {_IDLE_SECONDS * 1000}",
         "remote-control:",
         "  control-enable: yes",
@@ -75,6 +86,13 @@ def unbound(job: Job, *, validates: bool = True) -> Commands:
         lines += ["forward-zone:", '  name: "."', "  forward-tls-upstream: yes"]
         lines += [f"  forward-addr: {job.relay}"]
     return {"unbound": ["-d", "-c", write(job.folder / "unbound.conf", *lines)]}
+
+
+@functools.cache
+def _unbound_has(option: str) -> bool:
+    """Its version does not tell, since distributions add options to old releases."""
+    check = [str(find_program("unbound-checkconf")), "-o", option, os.devnull]
+    return subprocess.run(check, capture_output=True, check=False).returncode == 0
 
 
 def _knot_resolver(job: Job) -> Commands:

@@ -1,6 +1,7 @@
 """Runs on a lab's client. Each line of input is a request as JSON, and gets one line back."""
 
 import gc
+import itertools
 import json
 import secrets
 import sys
@@ -13,7 +14,7 @@ import dns.rdatatype
 
 from pdot_clients import Policy, fetch_certificate
 from pdot_measurement.experiments.identity import testbed_digest
-from pdot_measurement.load.arrivals import even_times, in_turn
+from pdot_measurement.experiments.sustained import PATIENCE, even_load
 from pdot_measurement.load.client import Hello
 from pdot_measurement.load.cold import cold, warm
 from pdot_measurement.load.crowd import Crowd, Lookup
@@ -23,18 +24,18 @@ from pdot_measurement.load.target import Target
 
 CONNECTIONS = 10
 _WILDCARD = dns.name.from_text("wild.example.net")
-_PATIENCE = 1.5
 
 
 def _questions(target: Target, names: str) -> Iterator[Question]:
     """One name over and over if `names` is "cached", and otherwise a new one each time."""
-    while True:
-        label = "cached" if names == "cached" else secrets.token_hex(8)
+
+    def question(label: str) -> Question:
         query = Query(dns.name.from_text(label, _WILDCARD), dns.rdatatype.A)
-        question = target.question(query, dnssec_ok=False)
-        yield question
-        while names == "cached":
-            yield question
+        return target.question(query, dnssec_ok=False)
+
+    if names == "cached":
+        return itertools.repeat(question("cached"))
+    return (question(secrets.token_hex(8)) for _ in itertools.count())
 
 
 def _describe(target: Target, policy: Policy | None) -> dict[str, object]:
@@ -66,9 +67,9 @@ def _time(target: Target, policy: Policy | None, count: int) -> list[dict[str, o
 def _hold(
     target: Target, _policy: Policy | None, names: str, rate: float, seconds: float
 ) -> list[Lookup]:
-    arrivals = in_turn(even_times(rate, seconds), CONNECTIONS, _questions(target, names))
+    arrivals = even_load(_questions(target, names), CONNECTIONS, rate, seconds)
     with target.crowd() as crowd:
-        return crowd.offer(arrivals, crowd.gather(CONNECTIONS, arrivals[0].question), _PATIENCE)
+        return crowd.offer(arrivals, crowd.gather(CONNECTIONS, arrivals[0].question), PATIENCE)
 
 
 _WORK: dict[str, Callable[..., Any]] = {"describe": _describe, "time": _time, "hold": _hold}

@@ -22,9 +22,8 @@ from pdot_measurement.experiments.on_lab.site import (
     start_agent,
 )
 from pdot_measurement.experiments.plan import Effort
-from pdot_measurement.experiments.results import Results, is_finished
-from pdot_measurement.experiments.summary import SUMMARY, summarise
-from pdot_measurement.experiments.throughput import climb, is_sustainable
+from pdot_measurement.experiments.results import Results, is_finished, unfinished
+from pdot_measurement.experiments.sustained import HELD, climb, describe_load
 from pdot_measurement.load.cold import PHASES
 from pdot_measurement.load.crowd import Lookup, Outcome
 
@@ -65,7 +64,7 @@ def _throughput(run: _Run) -> None:
 def _hold(run: _Run, number: int, service: Service, names: str, rate: int, seconds: float) -> bool:
     """All clients at once, each with its share of the rate."""
     share, before = rate / len(run.agents), service.cpu_seconds()
-    request = service.request("hold", names=names, rate=share, seconds=max(seconds, 2 / share))
+    request = service.request("hold", names=names, rate=share, seconds=seconds)
     for agent in run.agents:
         agent.send(request)
     lookups = [
@@ -74,26 +73,14 @@ def _hold(run: _Run, number: int, service: Service, names: str, rate: int, secon
         for start, latency, outcome, _ in agent.receive()
     ]
     busiest = max(now - then for now, then in zip(service.cpu_seconds(), before, strict=True))
-    sustainable = is_sustainable(lookups)
-    run.results.add(
-        "lab",
-        round=number,
-        server=service.name,
-        names=names,
-        clients=CONNECTIONS * len(run.agents),
-        rate=rate,
-        seconds=seconds,
-        cpu_seconds=busiest,
-        **summarise(lookups),
-        sustainable=sustainable,
-    )
-    return sustainable
+    row = describe_load(lookups, CONNECTIONS * len(run.agents), rate, seconds, busiest)
+    run.results.add("lab", round=number, server=service.name, names=names, **row)
+    return bool(row["sustainable"])
 
 
-_LOAD = ("clients", "rate", "seconds", "cpu_seconds", *SUMMARY, "sustainable")
 FROM_CLIENTS = {
     "latency": (_latency, ("round", "client", "server", "names", "connection", *PHASES)),
-    "throughput": (_throughput, ("round", "server", "names", *_LOAD)),
+    "throughput": (_throughput, ("round", "server", "names", *HELD)),
 }
 """Each experiment, and the columns of its one table."""
 
@@ -102,13 +89,13 @@ def _identify(lab: Lab, found: Sequence[Service], agent: Agent) -> dict[str, obj
     """As the hosts have it now, whatever the inventory or the controller's build may say."""
     (appliance,) = found[0].hosts
     return {
-        "platform": tomllib.loads(found[0].configuration())["server"]["platform"],
+        "platform": tomllib.loads(found[0].configuration)["server"]["platform"],
         "pdotd": appliance.run("sha256sum", PDOTD).stdout.split()[0],
         "testbed": testbed_digest(),
         "hosts": {group: {it.name: it.address for it in lab.group(group)} for group in _GROUPS},
         "services": {
             service.name: agent.describe(service)
-            | {"configuration": hashlib.sha256(service.configuration().encode()).hexdigest()}
+            | {"configuration": hashlib.sha256(service.configuration.encode()).hexdigest()}
             for service in found
         },
         "unbound": appliance.run("unbound", "-V", check=False).stdout.partition("\n")[0],
@@ -133,15 +120,11 @@ def measure_lab(
             agent.describe(found[0])
         settings = {"size": effort.size, "stretch": effort.stretch}
         settings |= _identify(lab, found, agents[0])
-        finished = {name for name in names if is_finished(out / name, settings)}
-        for name in names:
-            if name in finished:
-                say(name, "kept from an earlier run\n")
-                continue
+        for name in unfinished(names, lambda name: is_finished(out / name, settings), say):
             experiment, columns = FROM_CLIENTS[name]
             results = Results(out / name, settings, {"lab": columns}, read_there)
             for service in found:
-                results.keep(service.name, f"{service.unit}.conf", service.configuration())
+                results.keep(service.name, f"{service.unit}.conf", service.configuration)
             if all(service.unit == "pdotd" for service in found):
                 results.note("missing", "Unbound", "set appliance_baseline: true, and run site.yml")
             experiment(_Run(found, agents, effort, results, functools.partial(say, name)))

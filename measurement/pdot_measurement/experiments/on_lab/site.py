@@ -14,10 +14,8 @@ from pdot_measurement.experiments.identity import testbed_digest
 _AGENT = ("/opt/pdot-lab/tools/bin/python", "-m", f"{__package__}.agent")
 _POLICY = "/etc/pdot-lab/policy.toml"
 PDOTD = "/opt/pdot-lab/appliance/pdotd"
-_CONFIGURATIONS = {
-    "pdotd": "/etc/pdot-lab/pdotd.toml",
-    "pdot-baseline": "/etc/unbound/pdot-baseline/unbound.conf",
-}
+_CONFIGURATION = "/etc/pdot-lab/pdotd.toml"
+_BASELINE_CONFIGURATION = "/etc/unbound/pdot-baseline/unbound.conf"
 
 
 class Host(Protocol):
@@ -41,6 +39,7 @@ class Service(NamedTuple):
     unit: str
     hosts: Sequence[Host]
     """Those on which `unit` answers."""
+    configuration: str
 
     def request(self, work: str, **arguments: object) -> dict[str, object]:
         policy = _POLICY if self.unit == "pdotd" else None
@@ -51,9 +50,6 @@ class Service(NamedTuple):
         show = ("systemctl", "show", "--value", "--property=CPUUsageNSec", self.unit)
         return [int(host.run(*show).stdout) / 1e9 for host in self.hosts]
 
-    def configuration(self) -> str:
-        return self.hosts[0].run("cat", _CONFIGURATIONS[self.unit]).stdout
-
 
 def services(lab: Lab) -> list[Service]:
     """One appliance, its baseline if any has one, and all of them behind a balancer."""
@@ -63,13 +59,15 @@ def services(lab: Lab) -> list[Service]:
         host for host in appliances if not host.run(*is_active, check=False).returncode
     ]
     host = (with_baseline or appliances)[0]
-    found = [Service(PDOT, f"{host.address}:853", "pdotd", [host])]
+    ours = host.run("cat", _CONFIGURATION).stdout
+    found = [Service(PDOT, f"{host.address}:853", "pdotd", [host], ours)]
     for balancer in lab.group("balancers")[:1]:
-        found.append(Service(f"{PDOT}, balanced", f"{balancer.address}:853", "pdotd", appliances))
+        address = f"{balancer.address}:853"
+        found.append(Service(f"{PDOT}, balanced", address, "pdotd", appliances, ours))
     if with_baseline:
-        baseline = Service("Unbound", host.address, "pdot-baseline", [host])
-        (port,) = re.findall(r"tls-port: (\d+)", baseline.configuration())
-        found.append(baseline._replace(address=f"{host.address}:{port}"))
+        theirs = host.run("cat", _BASELINE_CONFIGURATION).stdout
+        (port,) = re.findall(r"tls-port: (\d+)", theirs)
+        found.append(Service("Unbound", f"{host.address}:{port}", "pdot-baseline", [host], theirs))
     return found
 
 
