@@ -43,9 +43,9 @@ class Process:
             time.sleep(0.01)
 
     def cpu_seconds(self) -> float:
-        """User and kernel time so far, of all its threads."""
+        """User and kernel time so far, of all its threads and its living descendants."""
         # The clock of clock_getcpuclockid(3), which Python lacks. /proc counts only whole ticks.
-        return time.clock_gettime(~self.popen.pid << 3 | 2)
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in _family(self.popen.pid))
 
     def resident_bytes(self) -> int:
         """Its memory, without the kernel's buffers."""
@@ -56,6 +56,13 @@ class Process:
         """The most that `resident_bytes` has been."""
         status = Path(f"/proc/{self.popen.pid}/status").read_text()
         return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def _family(pid: int) -> Iterator[int]:
+    """NSD, for one, answers from a grandchild."""
+    yield pid
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        yield from _family(int(child))
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from pdot.cli import main
-from pdot_measurement.experiments import EXPERIMENTS
+from pdot_measurement.experiments import ALL, EXPERIMENTS
 from pdot_measurement.experiments.on_lab.controller import FROM_CLIENTS
 from pdot_measurement.experiments.results import Results
 from pdot_reports.experiments import latency
@@ -43,36 +43,17 @@ def test_an_experiment_its_section_and_the_example_agree_on_the_tables(results, 
     written = written | ({"lab": FROM_CLIENTS[name][1]} if name in FROM_CLIENTS else {})
     assert set(importlib.import_module(f"pdot_reports.experiments.{name}").PARTS) <= set(written)
     for path in (results / name).glob("*.csv"):
-        # A column is only ever added at the end, and older results lack it.
-        columns = list(pd.read_csv(path, nrows=0))
-        assert columns == ["platform", *written[path.stem]][: len(columns)]
+        assert list(pd.read_csv(path, nrows=0)) == ["platform", *written[path.stem]]
 
 
-def test_results_of_format_1_open(tmp_path):
-    """As the first release wrote them, whatever the example has since become."""
-    (folder := tmp_path / "efficiency").mkdir()
-    provenance = {
-        "format": 1,
-        "settings": {"platform": "sgx-sim", "size": "quick", "stretch": 1.0, "pdotd": "2a" * 32},
-        "started": "2027-01-02T14:09:20+00:00",
-        "finished": "2027-01-02T14:12:05+00:00",
-        "processor": "AMD EPYC",
-        "cores": 2,
-        "system": "Linux 6.1.0",
-        "load_average": {"before": 0.5, "after": 1.5},
-        "versions": {"unbound": "1.17.1"},
-        "missing": {},
-    }
-    (folder / "provenance.json").write_text(json.dumps(provenance))
-    (folder / "costs.csv").write_text(
-        "platform,round,server,workload,unit,value,queries,failed,ecalls_per_query\n"
-        "sgx-sim,1,Unbound,miss,CPU µs per answer,80,1000,0,\n"
-        "sgx-sim,1,PDoT,miss,CPU µs per answer,16,1000,0,0.03\n",
-        encoding="utf-8",
-    )
-    assert main(["report", str(tmp_path)]) == 0
-    assert list(pd.read_csv(tmp_path / "experiments-efficiency-ratios.csv").ratio) == [5]
-    assert set(pd.read_csv(tmp_path / "experiments-claims.csv").verdict) == {"not measured"}
+def test_results_of_format_1_open(pytestconfig, tmp_path):
+    """The first round of each experiment, as the first release wrote it."""
+    stored = pytestconfig.rootpath / "tests/experiments/format_1"
+    assert main(["report", str(stored), "--out", str(tmp_path)]) == 0
+    assert set(pd.read_csv(tmp_path / "experiments-provenance.csv").experiment) == set(ALL)
+    claims = pd.read_csv(tmp_path / "experiments-claims.csv").set_index("claim")
+    assert "not measured" not in set(claims.verdict)
+    assert "equal work" in claims.reason["PDoT sustains at least Unbound's rate."]
 
 
 def test_a_misspelt_claim_is_an_error(copied, monkeypatch):

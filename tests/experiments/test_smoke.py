@@ -52,6 +52,11 @@ def test_results_say_where_they_came_from(results, name):
     assert not any("PRIVATE KEY" in path.read_text() for path in kept)
 
 
+def test_every_authority_is_charged_for_its_answers(results):
+    runs = pd.read_csv(results / "ramp/authorities.csv")
+    assert list(runs.server[runs.cpu_seconds == 0]) == []
+
+
 def test_every_answer_under_light_load_is_right(results):
     assert set(pd.read_csv(results / "latency/lookups.csv").outcome) == {"right"}
     for table in (

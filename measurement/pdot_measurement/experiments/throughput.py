@@ -51,17 +51,15 @@ def _grid(bench: Bench, uncached: Uncached, site: Site) -> None:
     clients = effort.pick((5,), (1, 25), (1, 5, 10, 25))
     rates = effort.pick((100,), (5, 100), (5, 25, 50, 100))
     grid = [_Setting(*each) for each in itertools.product(uncached.names, clients, rates)]
-    groups = [[setting] for setting in grid] if bench.platform.name == "sgx" else [grid]
-    for number, group in bench.rounds(effort.pick(1, 1, 2), groups):
-        for setting, row in zip(group, _hold_all(bench, uncached, group, site), strict=True):
-            bench.results.add("grid", round=number, server=setting.server, **row)
+    for group in [[setting] for setting in grid] if bench.platform.name == "sgx" else [grid]:
+        _hold_together(bench, uncached, group, site)
 
 
-def _hold_all(
+def _hold_together(
     bench: Bench, uncached: Uncached, settings: Sequence[_Setting], site: Site
-) -> list[dict[str, float]]:
+) -> None:
     """Each setting has a resolver of its own."""
-    seconds = bench.effort.seconds(0.2, 1, _PAPER_SECONDS)
+    seconds, rounds = bench.effort.seconds(0.2, 1, _PAPER_SECONDS), bench.effort.pick(1, 1, 2)
 
     def hold(subject: Subject, setting: _Setting) -> dict[str, float]:
         # Loads that began together would send their queries together.
@@ -70,8 +68,13 @@ def _hold_all(
 
     # Unlike an executor, this pool does not wait for its threads after an interruption.
     with contextlib.ExitStack() as stack, ThreadPool(len(settings)) as threads:
+        bench.say("starting the grid's resolvers")
         subjects = [stack.enter_context(uncached.start(it.server, counts=True)) for it in settings]
-        return threads.starmap(hold, zip(subjects, settings, strict=True))
+        for number in range(1, rounds + 1):
+            bench.say(f"the grid, round {number} of {rounds}")
+            rows = threads.starmap(hold, zip(subjects, settings, strict=True))
+            for setting, row in zip(settings, rows, strict=True):
+                bench.results.add("grid", round=number, server=setting.server, **row)
 
 
 def _climb(bench: Bench, number: int, name: str, site: Site) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 FEWEST_FOR_RANKS = 6
 """With fewer samples, `median_interval` is their range, whose confidence is under 95%."""
-SATURATED = 0.8
+SATURATED = 0.95
 """A server that uses less of its core than this has not been shown to be the limit."""
 _RESAMPLES = 2000
 

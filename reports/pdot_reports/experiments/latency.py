@@ -29,7 +29,8 @@ CLAIMS = {
         "A warm connection costs no more than 9% over Unbound.",
         _RULE.format(1 + _PAPER_OVERHEAD["warm"]),
         "PDoT keeps its connections to name servers open, where Unbound opens a socket for each "
-        "query. With more delay both tend to the same number of round trips.",
+        "query. It also fetches keys beside the question, a round trip sooner than Unbound does "
+        "by default.",
         needs_enclave=True,
     ),
 }

@@ -30,7 +30,7 @@ fn answer(owner: &Name, records: u8, len: usize, signature: usize) -> Answer {
 fn look_up(cache: &Cache, owner: &Name, answer: &Answer) -> bool {
     has(cache, A, owner.as_wire(), 0);
     cache.insert_answer(A, owner.as_wire(), answer);
-    cache.read(A, owner, 0, |_, _| Some(())).is_some()
+    cache.read(A, owner, 0, |_, _, _| Some(())).is_some()
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn the_client_that_has_been_quiet_longest_gives_way() {
     let (caches, owner) = (Caches::new(1 << 20, 0, true), name("a"));
     let clients: Vec<_> = (0..30).map(|seed| caches.private(Some(seed))).collect();
     assert!(clients.iter().all(|cache| look_up(cache, &owner, &answer(&owner, 1, 4, 0))));
-    let kept = clients.iter().map(|cache| cache.read(A, &owner, 0, |_, _| Some(())).is_some());
+    let kept = clients.iter().map(|cache| cache.read(A, &owner, 0, |_, _, _| Some(())).is_some());
     let kept: Vec<_> = kept.collect();
     assert!(kept.is_sorted() && kept.contains(&false) && kept.contains(&true), "{kept:?}");
 }
