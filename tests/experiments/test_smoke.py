@@ -82,10 +82,10 @@ def test_both_sides_start_at_the_root_and_wait_for_the_delay(results):
 
 
 def test_a_first_contact_pays_for_both_handshakes(results):
-    """Four questions, and a round trip each for TCP and TLS."""
+    """Two referrals and an answer, and a round trip each for TCP and TLS."""
     first = pd.read_csv(results / "latency/first.csv").query("server == 'PDoT'")
     assert set(first.outcome) == {"right"}
-    assert (first.lookup_ms > 6 * first.delay_ms).all()
+    assert (first.lookup_ms > 5 * first.delay_ms).all()
 
 
 def test_in_the_climb_both_sides_do_the_same_work(results):

@@ -9,7 +9,7 @@ from pdot_measurement.experiments.subject import growth
 from pdot_measurement.experiments.summary import SUMMARY, summarise
 from pdot_measurement.experiments.world import World
 from pdot_measurement.load.arrivals import in_turn, poisson_times, popular
-from pdot_measurement.load.crowd import Crowd, failures
+from pdot_measurement.load.crowd import Crowd, Member, failures
 from pdot_measurement.peers.resolvers import RESOLVERS
 from pdot_measurement.testnet import Signing
 
@@ -32,34 +32,39 @@ def run(bench: Bench) -> None:
 
 
 def _fill(bench: Bench) -> None:
-    """All on one connection to each server, since a private cache belongs to one."""
+    """Each size has servers of its own, so that one round compares all sizes.
+
+    A server is asked on one connection, since a private cache belongs to one.
+    """
     world, effort = World(), bench.effort
     top_ten = [site.question() for site in world.add_top_ten()]
     bulk = [world.add(f"bulk{number}.com") for number in range(100)]
     sizes = (10, 100, 1_000, 10_000, 100_000)[: effort.pick(2, 4, 5)]
+    rest = range(len(top_ten), sizes[-1])
+    entries = top_ten + [bulk[n % len(bulk)].question(f"h{n}") for n in rest]
+    peers = bench.installed(RESOLVERS, "Unbound")
+    filled: list[tuple[int, str, Crowd, Member]] = []
     with bench.serve(world), contextlib.ExitStack() as stack:
-        starts = [bench.pdot(f"PDoT, {mode}", cache=mode) for mode in _MODES]
-        starts += [bench.resolver(name) for name in bench.installed(RESOLVERS, "Unbound")]
-        crowds = {s.name: stack.enter_context(Crowd(s)) for s in map(stack.enter_context, starts)}
-        members = {name: crowd.join() for name, crowd in crowds.items()}
-        entries, filled = list(top_ten), 0
         for size in sizes:
             bench.say(f"filling to {size:,} entries")
-            entries += [bulk[n % len(bulk)].question(f"h{n}") for n in range(len(entries), size)]
-            for name, crowd in crowds.items():
-                lookups = crowd.saturate([members[name]], entries[filled:], window=50)
-                bench.results.add("fills", entries=size, server=name, failed=failures(lookups))
-            filled = size
-            for number, name in bench.rounds(effort.pick(1, 3, 10), list(crowds)):
-                # The ten would stay even in a cache that had room for little else.
-                samples = {
-                    "top ten": top_ten * (_SAMPLE // len(top_ten)),
-                    "any entry": bench.random.choices(entries, k=_SAMPLE),
-                }
-                for kind, sample in samples.items():
-                    lookups = [crowds[name].ask(members[name], question) for question in sample]
-                    row = {"entries": size, "round": number, "server": name, "names": kind}
-                    bench.results.add("hits", **row, **summarise(lookups))
+            starts = [bench.pdot(f"PDoT, {mode}", cache=mode) for mode in _MODES]
+            starts += [bench.resolver(name) for name in peers]
+            for subject in map(stack.enter_context, starts):
+                crowd = stack.enter_context(Crowd(subject))
+                member = crowd.join()
+                failed = failures(crowd.saturate([member], entries[:size], window=50))
+                bench.results.add("fills", entries=size, server=subject.name, failed=failed)
+                filled.append((size, subject.name, crowd, member))
+        for number, (size, name, crowd, member) in bench.rounds(effort.pick(1, 3, 10), filled):
+            # The ten would stay even in a cache that had room for little else.
+            samples = {
+                "top ten": top_ten * (_SAMPLE // len(top_ten)),
+                "any entry": [entries[bench.random.randrange(size)] for _ in range(_SAMPLE)],
+            }
+            for kind, sample in samples.items():
+                lookups = [crowd.ask(member, question) for question in sample]
+                row = {"entries": size, "round": number, "server": name, "names": kind}
+                bench.results.add("hits", **row, **summarise(lookups))
 
 
 def _share(bench: Bench) -> None:

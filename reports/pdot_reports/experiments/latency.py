@@ -79,16 +79,18 @@ def _boxes(section: Section, lookups: pd.DataFrame) -> None:
 
 def _split(section: Section, summary: pd.DataFrame) -> None:
     cold = summary[summary["connection"] == "cold"]
-    figure, (axes,) = panels(["A cold connection's medians"], height=2.3)
-    labels = [f"{row.server}, {row.delay_ms:g} ms delay" for row in cold.itertuples()]
-    left = np.zeros(len(cold))
-    for (phase, name), colour in zip(_PHASES.items(), COLOURS[2:], strict=False):
-        widths = cold[phase].replace(np.inf, 0).to_numpy()
-        axes.barh(labels, widths, left=left, color=colour, label=name)
-        left += widths
-    axes.invert_yaxis()
-    axes.grid(visible=False, axis="y")
-    axes.set(xlabel="ms")
+    delays = {delay: cold[cold["delay_ms"] == delay] for delay in cold["delay_ms"].unique()}
+    titles = [f"Cold, with {delay:g} ms of delay" for delay in delays]
+    figure, all_axes = panels(titles, height=1.9, sharey=True)
+    for axes, rows in zip(all_axes, delays.values(), strict=True):
+        left = np.zeros(len(rows))
+        for (phase, name), colour in zip(_PHASES.items(), COLOURS[2:], strict=False):
+            widths = rows[phase].replace(np.inf, 0).to_numpy()
+            axes.barh(rows["server"], widths, left=left, color=colour, label=name)
+            left += widths
+        axes.grid(visible=False, axis="y")
+        axes.set(xlabel="Median, ms")
+    all_axes[0].invert_yaxis()
     section.figure("split", figure, summary)
 
 

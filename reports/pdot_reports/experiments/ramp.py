@@ -19,10 +19,12 @@ from pdot_reports.experiments.section import (
 
 _MODERATE = 1500
 _MEASURES = {
-    "successful_rate": "Successful a second",
+    "kept_up_percent": "Successful, % of plan",
     "lost_percent": "Lost, %",
     "latency_ms": "Mean latency, ms",
 }
+_PLANNED = 5 / 6
+"""Of resperf's greatest rate, on average: it rises for the first third of a run."""
 _OVERLOADED = 1
 """Percent of queries that it loses."""
 _BOUND = "A rate is only a lower bound unless the server filled its core or lost queries."
@@ -71,10 +73,12 @@ def _rates(runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _summary(runs: pd.DataFrame) -> pd.DataFrame:
+def _summary(runs: pd.DataFrame, *more: str) -> pd.DataFrame:
     by = ["rate", "server"]
     bounds = runs.groupby(by, as_index=False, dropna=False)["is_bound"].any()
-    summary = medians(runs, by, "sent_rate", *_MEASURES).merge(bounds)
+    summary = medians(
+        runs, by, "sent_rate", "successful_rate", "lost_percent", "latency_ms", *more
+    ).merge(bounds)
     return summary.assign(limit=summary["is_bound"].map({True: "not reached", False: "reached"}))
 
 
@@ -107,12 +111,15 @@ def _authorities(section: Section, runs: pd.DataFrame) -> None:
 
 
 def _resolvers(section: Section, runs: pd.DataFrame) -> None:
-    summary = _summary(runs := _rates(runs))
+    runs = _rates(runs)
+    runs["kept_up_percent"] = 100 * runs["successful_rate"] / (_PLANNED * runs["rate"])
+    summary = _summary(runs, "kept_up_percent")
     figure, all_axes = panels(list(_MEASURES.values()), sharex=True)
     for axes, column in zip(all_axes, _MEASURES, strict=True):
         curves(axes, summary, "rate", column)
-        logarithmic(axes, "x" if column == "lost_percent" else "xy")
+        logarithmic(axes, "xy" if column == "latency_ms" else "x")
         axes.set(xlabel="resperf's greatest rate")
+    all_axes[0].set(ylim=(0, 105))
     all_axes[0].set_xticks([10**3, 10**4, 10**5], ["1k", "10k", "100k"])
     section.figure("resolvers", figure, summary)
     section.table("greatest", greatest := _greatest(summary))
