@@ -81,7 +81,11 @@ def slower(*factors):
         ((1.12, 1.2), {}, "did not hold"),
         ((0.6, 1.52), {}, "inconclusive"),
         ((1.02, 1.06), {"others_percent": 30}, "inconclusive"),
-        ((1.02, 1.06), {"load_average": {"before": 9, "after": 1}}, "inconclusive"),
+        (
+            (1.02, 1.06),
+            {"others_percent": None, "load_average": {"before": 9, "after": 1}},
+            "inconclusive",
+        ),
         ((1.02, 1.06), {"platform": "sgx-sim"}, "not testable here"),
     ],
 )
@@ -129,7 +133,7 @@ def test_rates_compare_only_for_equal_work_at_the_limit(judged, upstream, unboun
     def change(rows):
         is_ours = rows.server == "PDoT"
         return rows.assign(
-            sustainable=rows.rate <= np.where(is_ours, 4000, 1000),
+            sustainable=rows.rate <= np.where(is_ours, 16_000, 4000),
             cpu_seconds=rows.seconds * np.where(is_ours, 1, unbounds_share),
             upstream_per_query=np.where(is_ours, 1, upstream),
         )

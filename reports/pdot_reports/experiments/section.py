@@ -31,7 +31,7 @@ _COLOURS = {
     "Knot DNS": COLOURS[2],
     "BIND": COLOURS[3],
     "PowerDNS": COLOURS[4],
-    "dnsdist": COLOURS[4],
+    "dnsdist": "#666666",
 }
 MARKS = (("o", "-"), ("s", "--"), ("^", "-."), ("D", ":"), ("v", "--"))
 _DODGE = 0.025

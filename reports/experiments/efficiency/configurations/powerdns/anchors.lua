@@ -1,2 +1,2 @@
 clearTA()
-addTA('.', '47060 8 2 54aba0de3a85150aabb0611db2a3bbfb5ac7a5f8e9fa1ceab5660e61200e630f')
+addTA('.', '9136 8 2 618c1a21a38a695ac4d85795049d95dc1cd63b29edaf3b904f2a11639bd09385')
